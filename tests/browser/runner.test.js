@@ -53,7 +53,7 @@ test("a feature goes from a goal to main on the board alone, with a question, a 
     "",
   ]);
   sandbox.write(sandbox.dir, { "plan.md": PLAN, ...Object.fromEntries(pauseFiles) });
-  const exitStatus = sandbox.run("say hello", "--yes", "--stay");
+  const exitStatus = sandbox.run("say hello", "--yes", "--stay", "--final-review");
   const { page, visit } = await openBoard(t, sandbox);
   await region(page, "At work").getByRole("link", { name: "Planner" }).click();
   await waitForText(region(page, "Log"), "Reading the briefing as planner");

@@ -104,6 +104,18 @@ export interface GetEndpoints {
     };
     reply: TeamReply;
   };
+  backlog: {
+    args: {
+      project?: string;
+      goal?: string;
+      text?: string;
+      priority?: number;
+      is_deferred?: boolean;
+      question?: string;
+      answer?: string;
+    };
+    reply: Array<BacklogGoal>;
+  };
   log: {
     args: {
       project: string;
@@ -195,6 +207,32 @@ export interface GetEndpoints {
     };
     reply: RenderedReview;
   };
+  flags: {
+    args: {
+      project: string;
+      dag: string;
+      commit?: null | string;
+      strategy?: Strategy | null;
+      title?: string;
+      comment?: string;
+      comments?: Array<Comment>;
+      fixes_failure?: boolean;
+    };
+    reply: Array<Flag>;
+  };
+  timeline: {
+    args: {
+      project: string;
+      dag: string;
+      commit?: null | string;
+      strategy?: Strategy | null;
+      title?: string;
+      comment?: string;
+      comments?: Array<Comment>;
+      fixes_failure?: boolean;
+    };
+    reply: Timeline;
+  };
   report: {
     args: {
       project: string;
@@ -228,18 +266,124 @@ export interface PostEndpoints {
   start_runner: {
     args: {
       project: string;
-      dag: string;
       runtime?: null | string;
       jobs?: null | number;
       max_cost_usd?: null | number;
+      dag: string;
       retry?: boolean;
+    };
+    reply: CommandStatus;
+  };
+  start_goal: {
+    args: {
+      project: string;
+      runtime?: null | string;
+      jobs?: null | number;
+      max_cost_usd?: null | number;
+      goal: GoalSource;
+      quick?: boolean;
+      base?: string;
+    };
+    reply: CommandStatus;
+  };
+  amend: {
+    args: {
+      project: string;
+      runtime?: null | string;
+      jobs?: null | number;
+      max_cost_usd?: null | number;
+      dag: string;
+      text: string;
+      quick?: boolean;
+    };
+    reply: CommandStatus;
+  };
+  run_backlog: {
+    args: {
+      project: string;
+      runtime?: null | string;
+      jobs?: null | number;
+      max_cost_usd?: null | number;
+      quick?: boolean;
+      push?: boolean;
+      base?: string;
+    };
+    reply: CommandStatus;
+  };
+  push: {
+    args: {
+      project: string;
+      runtime?: null | string;
+      jobs?: null | number;
+      max_cost_usd?: null | number;
+      dag: string;
+      draft?: boolean;
+      watch?: boolean;
+      confirmed?: string;
+    };
+    reply: Pushed;
+  };
+  reply: {
+    args: {
+      project: string;
+      id: string;
+      turn: number;
+      reply: PlanReply;
+    };
+    reply: CommandStatus;
+  };
+  stop_command: {
+    args: {
+      project: string;
+      id: string;
     };
     reply: Done;
   };
-  stop_runner: {
+  add_goal: {
     args: {
-      project: string;
-      dag: string;
+      project?: string;
+      goal?: string;
+      text?: string;
+      priority?: number;
+      is_deferred?: boolean;
+      question?: string;
+      answer?: string;
+    };
+    reply: AddedGoal;
+  };
+  schedule_goal: {
+    args: {
+      project?: string;
+      goal?: string;
+      text?: string;
+      priority?: number;
+      is_deferred?: boolean;
+      question?: string;
+      answer?: string;
+    };
+    reply: Done;
+  };
+  drop_goal: {
+    args: {
+      project?: string;
+      goal?: string;
+      text?: string;
+      priority?: number;
+      is_deferred?: boolean;
+      question?: string;
+      answer?: string;
+    };
+    reply: Done;
+  };
+  answer_goal: {
+    args: {
+      project?: string;
+      goal?: string;
+      text?: string;
+      priority?: number;
+      is_deferred?: boolean;
+      question?: string;
+      answer?: string;
     };
     reply: Done;
   };
@@ -419,7 +563,11 @@ export type ActiveTask = {
   since: Timestamp;
 };
 
-export type Activity = "awaiting_turn" | "checking" | "committing" | "landing" | "planning" | "preparing" | "reviewing" | "working";
+export type Activity = "awaiting_turn" | "checking" | "committing" | "landing" | "planning" | "preparing" | "reviewing" | "verifying" | "working";
+
+export type AddedGoal = {
+  goal_id: string;
+};
 
 export type AddedTask = {
   task_id: string;
@@ -445,6 +593,8 @@ export type Agent = {
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
+  sandbox_warnings?: Array<string>;
+  account?: string;
   dag_id: string;
   step: string;
   printed_at: Timestamp | null;
@@ -493,9 +643,21 @@ export type Attempt = {
   verdict?: Verdict | null;
   concerns?: Array<string>;
   denied?: Array<string>;
+  sandbox_warnings?: Array<string>;
+  account?: string;
 };
 
 export type Awaiting = "agent" | "answer" | "approval" | "external" | "retry" | "review" | "runtime" | "submit" | "wake";
+
+export type BacklogGoal = {
+  id: string;
+  title: string;
+  text: string;
+  priority: number;
+  is_deferred: boolean;
+  dag_id: string;
+  question: null | string;
+};
 
 export type Card = {
   task_id: string;
@@ -577,6 +739,37 @@ export type Column = {
   cards: Array<Hit>;
 };
 
+export type CommandKind = "backlog" | "run" | "watch";
+
+export type CommandStage = {
+  type: "failed";
+  error: ErrorDetails;
+} | {
+  type: "plan";
+  plan: RenderedPlan;
+} | {
+  type: "planning";
+  activity: string;
+} | {
+  type: "question";
+  question: string;
+} | {
+  type: "starting";
+} | {
+  type: "working";
+};
+
+export type CommandStatus = {
+  id: string;
+  kind: CommandKind;
+  title: string;
+  goal_id: string;
+  dag_id: string;
+  stage: CommandStage;
+  turn: number;
+  notes: Array<string>;
+};
+
 export type Comment = {
   subject: string;
   slot: string;
@@ -638,6 +831,10 @@ export type DagReportReply = {
   cost_usd: null | number;
   cost_is_partial: boolean;
   usage: Record<string, RoleUsage>;
+  summary?: null | string;
+  requirements?: Array<Requirement>;
+  notes?: Array<string>;
+  not_checked?: Array<string>;
   markdown?: null | string;
   flags?: Array<Flag> | null;
 };
@@ -751,6 +948,9 @@ export type FinalReview = {
   commit: string;
   passed: boolean;
   reason: string;
+  summary?: string;
+  requirements?: Array<Requirement>;
+  notes?: Array<string>;
   task_id: null | string;
   at: Timestamp;
 };
@@ -763,6 +963,12 @@ export type Flag = {
 };
 
 export type FlagKind = "agent_instructions" | "check_config" | "ci_config" | "dependency_folder" | "large_file" | "secret" | "test_file_deleted" | "tests_removed" | "tests_skipped";
+
+export type GoalSource = {
+  id: string;
+} | {
+  text: string;
+};
 
 export type Graph = {
   nodes: Array<Card>;
@@ -820,6 +1026,11 @@ export type LandingResult = {
 } | {
   status: "landed";
   commit: string;
+};
+
+export type Link = {
+  number: number;
+  url: string;
 };
 
 export type Listing = {
@@ -891,6 +1102,9 @@ export type NextAction = {
   type: "add_task";
   dag_id: null | string;
 } | {
+  type: "amend_dag";
+  dag_id: string;
+} | {
   type: "answer_goal";
   goal_id: string;
 } | {
@@ -950,9 +1164,6 @@ export type NextAction = {
 } | {
   type: "run_goal";
 } | {
-  type: "amend_dag";
-  dag_id: string;
-} | {
   type: "show_dag_diff";
   dag_id: string;
 } | {
@@ -989,6 +1200,21 @@ export type PendingDecision = {
   merges: boolean;
   denial_sends_back: boolean;
   fingerprint: string;
+};
+
+export type PlanReply = {
+  type: "accept";
+} | {
+  type: "answer";
+  text: string;
+} | {
+  type: "comment";
+  text: string;
+} | {
+  type: "edit";
+  text: string;
+} | {
+  type: "reject";
 };
 
 export type Progress = {
@@ -1039,6 +1265,10 @@ export type PullRequestOverview = {
 
 export type PullRequestStage = "checks" | "closed" | "draft" | "help" | "merge" | "merged" | "pushed" | "review" | "work";
 
+export type Pushed = {
+  link: Link | null;
+};
+
 export type RenderedPassage = {
   label: string;
   heading: string;
@@ -1046,6 +1276,24 @@ export type RenderedPassage = {
   tags: Array<string>;
   task_id: string;
   at: Timestamp | null;
+};
+
+export type RenderedPlan = {
+  text: string;
+  title: string;
+  goal_html: string;
+  tasks: Array<RenderedPlanTask>;
+  warnings: Array<string>;
+};
+
+export type RenderedPlanTask = {
+  id: string;
+  title: string;
+  description_html: string;
+  criteria: Array<string>;
+  files: Array<string>;
+  after: Array<string>;
+  change: TaskChange | null;
 };
 
 export type RenderedReview = {
@@ -1056,12 +1304,14 @@ export type RenderedReview = {
   has_ended: boolean;
   holding_run: null | string;
   goal: string;
+  amendments: Array<string>;
   verdict: FinalReview | null;
+  not_checked: Array<string>;
   awaits_final_review: boolean;
   tasks: Array<TaskReport>;
   tasks_total: number;
   cancelled: number;
-  concerns: Array<TaskNote>;
+  notes: Array<TaskNote>;
   flakes: Array<TaskNote>;
   questions: Array<TaskNote>;
   cost_usd: null | number;
@@ -1079,6 +1329,7 @@ export type RenderedReview = {
   refusal: ErrorDetails | null;
   goal_html: string;
   verdict_html: string;
+  summary_html: string;
   accounts_html: Array<string>;
 };
 
@@ -1129,6 +1380,19 @@ export type RenderedTask = {
   workers: Array<string>;
   cancelled_ancestors: Array<string>;
 };
+
+export type Requirement = {
+  requirement: string;
+  location?: null | string;
+  command: null | string;
+  status: RequirementStatus;
+  untested_because?: Untested | null;
+  output: string;
+  fails_on_base: boolean | null;
+  base_output: string;
+};
+
+export type RequirementStatus = "failed" | "passed" | "untested";
 
 export type RoleUsage = {
   agents: number;
@@ -1205,6 +1469,8 @@ export type SyncReply = {
   hint: string;
 };
 
+export type TaskChange = "cancelled" | "changed" | "new" | "started" | "unchanged";
+
 export type TaskInfo = {
   task_id: string;
   title: string;
@@ -1232,8 +1498,46 @@ export type TeamReply = {
   agents: Array<Agent>;
   runtimes: Array<string>;
   awaiting_final_review: Array<string>;
-  own_runs: Array<string>;
+  commands: Array<CommandStatus>;
 };
+
+export type Timeline = {
+  total: UsageByRole;
+  runs: Array<TimelineRun>;
+};
+
+export type TimelineRun = {
+  started_at: Timestamp | null;
+  ended_at: Timestamp | null;
+  ending: string;
+  usage: UsageByRole;
+  spans: Array<TimelineSpan>;
+  spans_total: number;
+};
+
+export type TimelineSpan = {
+  task_id: string;
+  started_at: Timestamp;
+  ended_at: Timestamp | null;
+  detail: string;
+} & ({
+  type: "job";
+  attempt_id: number;
+  role: AgentRole;
+  outcome: Outcome;
+  decision: Decision | null;
+  has_failed_evidence: boolean;
+  cost_usd: null | number;
+} | {
+  type: "check";
+  name: string;
+  passed: boolean;
+} | {
+  type: "wait";
+  cause: WaitCause;
+} | {
+  type: "amendment";
+});
 
 export type Timestamp = string;
 
@@ -1279,15 +1583,28 @@ export type TransitionReply = {
   kept: null | string;
 };
 
+export type Untested = "invalid_command" | "no_command" | "no_sandbox" | "pending" | "too_many_commands";
+
+export type UsageByRole = {
+  cost_usd: null | number;
+  cost_is_partial: boolean;
+  roles: Record<string, RoleUsage>;
+};
+
 export type Verdict = {
   decision: Decision;
   reason: string;
+  summary?: string;
+  requirements?: Array<Requirement>;
+  notes?: Array<string>;
 };
 
 export type Wait = {
   why: string;
   until: Timestamp;
 };
+
+export type WaitCause = "outage" | "parked" | "question" | "red_branch";
 
 export type WithWarnings = {
   warnings: Array<string>;
