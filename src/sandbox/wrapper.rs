@@ -1,4 +1,5 @@
-//! The wrapper, `agentflow --confine COMMAND`, through which an agent CLI runs each shell command.
+//! The wrapper through which an agent CLI runs each shell command. It is this program, started with
+//! the hidden flag `--confine` and the command.
 //!
 //! The CLI itself stays outside the sandbox, with its login. It gets a [`Wrapper`] in one variable
 //! and passes that on. A confined command cannot change the variables of the CLI, whereas it might

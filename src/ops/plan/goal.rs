@@ -8,10 +8,7 @@ use serde_json::json;
 use super::dag::{self, DagView};
 use crate::error::{Code, Error, Result};
 use crate::model::goal::{Goal, GoalStatus, next_goal_id};
-use crate::model::{
-    DagId, DagPriority, MAX_GENERATED_CHARS, Metadata, NamespaceId, Timestamp, check_id,
-    generate_id,
-};
+use crate::model::{DagId, DagPriority, Metadata, NamespaceId, Timestamp, check_id, generate_id};
 use crate::ops::Context;
 use crate::ops::base::page::{Page, PageArgs};
 use crate::store::Db;
@@ -316,10 +313,11 @@ fn dag_args_for(db: &Db, args: PromoteArgs) -> Result<dag::CreateArgs> {
     })
 }
 
-/// Returns `dag-<goal id>`, with a number appended if that id is taken.
+/// Returns `dag-<goal id>`, with a number appended if that id is taken. It is never shortened,
+/// because clients of the Go release rely on that form.
 fn free_dag_id(db: &Db, goal: &Goal) -> Result<DagId> {
     let is_free = |id: &str| Ok(db.find_dag(&goal.namespace_id, &id.into())?.is_none());
-    generate_id("dag", &goal.id, MAX_GENERATED_CHARS, is_free).map(DagId::from)
+    generate_id("dag", &goal.id, usize::MAX, is_free).map(DagId::from)
 }
 
 /// Returns the goal if it can still be promoted, which means that it is pending or deferred.

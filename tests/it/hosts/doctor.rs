@@ -58,7 +58,7 @@ fn a_fresh_install_is_healthy_and_no_database_is_made() {
     f.cli_ok(&["install"]);
     let said = f.cli_ok(&["doctor"]);
     assert!(
-        said.lines().all(|line| line.starts_with("ok")) && said.lines().count() == 5,
+        said.lines().all(|line| line.starts_with("ok")) && said.lines().count() == 6,
         "{said}"
     );
     assert!(!f.db.exists());
