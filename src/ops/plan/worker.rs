@@ -265,7 +265,7 @@ pub fn views(db: &Db, ns: &NamespaceId) -> Result<Vec<WorkerView>> {
 /// worker.
 pub const DEFAULT_WORKER_ID: &str = "dev";
 /// The prompt template of a worker that is registered automatically.
-const DEFAULT_PROMPT: &str = "You are a developer on {namespace_name}, with one task to do. \
+const DEFAULT_PROMPT: &str = "You are a developer on the project {namespace_name}, with one task to do. \
                               Follow the project's conventions, test what you change, and leave \
                               alone what the task does not ask for.";
 
