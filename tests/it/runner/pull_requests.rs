@@ -170,6 +170,18 @@ fn a_risky_push_waits_for_a_persons_confirmation() {
 }
 
 #[test]
+fn on_a_terminal_only_a_yes_confirms_a_risky_push() {
+    let (f, github) = built_or_skip!(WRITE);
+    add_task(&f, "b", &[(".github/workflows/ci.yml", "on: push\n")]);
+    for (answer, code, pushes) in [("", 3, ""), ("y", 0, "refs/heads/feat/d\n")] {
+        let mut terminal = Terminal::start(github.command(&f, "pr"));
+        assert!(terminal.answer("[y/N]", answer).contains("ci.yml"));
+        assert_eq!(terminal.exit_code(), code);
+        assert_eq!(note(&f, "pushes"), pushes);
+    }
+}
+
+#[test]
 fn a_refusal_is_an_inbox_item_and_an_outage_is_waited_out() {
     let (f, github) = built_or_skip!(WRITE);
     let rule = github.bare.join("hooks/pre-receive");

@@ -4,6 +4,8 @@
 mod client;
 mod fixture;
 mod project;
+#[cfg(unix)]
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +13,8 @@ pub use client::{Client, Refusal, payload};
 pub use fixture::{Fixture, Run};
 pub use project::task;
 pub use serde_json::{Value, json};
+#[cfg(unix)]
+pub use terminal::Terminal;
 
 /// The timeout for every wait. It is far longer than anything should take, so that on a busy
 /// machine only a hang fails a test.
