@@ -61,7 +61,11 @@ impl Report {
     }
 
     fn quoted_request(&self) -> String {
-        let words = Vec::from_iter(self.goals()).join("\n\n");
+        let label = |part: &str| match self.amendments.iter().any(|it| it == part) {
+            true => format!("Amended later: {part}"),
+            false => part.to_owned(),
+        };
+        let words = Vec::from_iter(self.goals().map(label)).join("\n\n");
         introduced("The request:", block_quote(&clip(&words, MAX_TEXT_BYTES)))
     }
 
@@ -155,10 +159,15 @@ impl Report {
         }));
         match &self.final_review {
             None => items.push("Nobody has reviewed or tried the change as a whole.".into()),
-            Some(review) if review.passed => items.push(format!(
-                "An agent reviewed the whole change and passed it. {}",
-                inline_text(&review.reason)
-            )),
+            Some(review) if review.passed => {
+                let reason = inline_text(&review.reason);
+                items.push(format!(
+                    "An agent reviewed the whole change and passed it. {reason}"
+                ));
+                if review.assessment.requirements.is_empty() {
+                    items.push("That agent gave no evidence, so no requirement is proven.".into());
+                }
+            }
             Some(_) => {}
         }
         let not_checked = self.not_checked.iter().map(|it| code_span(it));

@@ -75,7 +75,8 @@ pub struct RunFlags {
     /// "reviewer"]
     #[arg(long, value_name = "WORKER")]
     reviewer: Option<String>,
-    /// Review the whole change at the end, even if the DAG was not made from a goal or a plan
+    /// Have a separate agent verify the whole change at the end, even if the DAG has only one task
+    /// or was not made from a goal or a plan
     #[arg(long, overrides_with = "no_final_review")]
     final_review: bool,
     /// Skip the final review of the whole change

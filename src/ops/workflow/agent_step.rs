@@ -44,7 +44,7 @@ pub(super) fn problems(cx: &Context, run: &WorkflowRun) -> BTreeMap<usize, Strin
 }
 
 /// Returns the worker and the runtime (agent CLI) of an agent step. The defaults are the task's
-/// worker and the only enabled runtime.
+/// worker and the workers' runtime.
 pub(super) fn worker_and_runtime(
     cx: &Context,
     run: &RunHeader,

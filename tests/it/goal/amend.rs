@@ -35,7 +35,10 @@ fn an_amendment_of_a_finished_dag_is_planned_built_and_reviewed() {
         assert!(request < briefing.find(AMENDMENT).unwrap(), "{briefing}");
     }
     assert!(note(&f, "planner-2").contains("store: done"));
-    assert!(f.cli_ok(&["dag", "report"]).contains(AMENDMENT));
+    assert!(
+        f.cli_ok(&["dag", "report"])
+            .contains(&format!("Amended later: {AMENDMENT}"))
+    );
     assert!(f.cli_ok(&["log"]).contains(AMENDMENT));
 }
 
