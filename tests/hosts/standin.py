@@ -145,7 +145,8 @@ def messages_events(move: Call | Say, model: str) -> Iterator[Json]:
 
 def responses_events(move: Call | Say, model: str) -> Iterator[Json]:
     item: Json
-    if isinstance(move, Call) and move.from_script:
+    # Codex gives a model that it does not know its tools directly.
+    if isinstance(move, Call) and move.from_script and model not in MODELS:
         source = f"text(await tools.{move.tool}({json.dumps(move.arguments)}));"
         item = {"type": "custom_tool_call", "call_id": fresh_id("call"), "name": "exec", "input": source}
     elif isinstance(move, Call):
