@@ -27,6 +27,7 @@ pub fn failure(policy: &Policy, output: &str) -> Option<String> {
         sentences.extend(denied_files(files, output));
     }
     let mut withheld = policy.variables.withheld();
+    withheld.retain(|name| !policy.variables.replaced.contains(name));
     withheld.sort_by_key(|name| !output.contains(name));
     if !withheld.is_empty() {
         sentences.push(format!(

@@ -100,11 +100,9 @@ impl Sandbox {
         let mut rules = VariableRules {
             withholds_secrets: self.status != Status::Off,
             passed: self.config.env.clone(),
+            replaced: variables.iter().map(|(name, _)| name.clone()).collect(),
             ..VariableRules::default()
         };
-        rules
-            .passed
-            .extend(variables.iter().map(|(name, _)| name.clone()));
         let mut files = None;
         if self.status == Status::Confining {
             let dir = resolve(dir);

@@ -36,6 +36,9 @@ pub struct VariableRules {
     pub withholds_secrets: bool,
     /// The variables that are passed although they look secret.
     pub passed: Vec<String>,
+    /// The variables to which the project gives its own value. The user's value is still withheld.
+    #[serde(default)]
+    pub replaced: Vec<String>,
     /// The variables that the sandbox sets. They replace any other value.
     pub set: BTreeMap<String, String>,
 }
@@ -99,7 +102,11 @@ impl VariableRules {
 
     /// Adds `words` to the end of a variable. A value that is withheld is not kept.
     fn append(&mut self, environment: &Environment, name: &str, words: &str) {
-        let is_passed = self.passed.iter().any(|passed| passed == name);
+        let is_passed = self
+            .passed
+            .iter()
+            .chain(&self.replaced)
+            .any(|it| it == name);
         let value = match environment.get(name).map(OsStr::to_string_lossy) {
             Some(own) if is_passed || !is_secret_variable(name, &own) => format!("{own} {words}"),
             _ => words.to_owned(),

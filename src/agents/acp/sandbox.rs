@@ -33,6 +33,7 @@ const AGENTS: [Needs; 5] = [
     Needs {
         name: "copilot",
         folders: &[&["$COPILOT_HOME", "~/.copilot"]],
+        // It also accepts `GH_TOKEN` and `GITHUB_TOKEN`, but those are the user's tokens for the forge.
         login: &["COPILOT_"],
     },
     Needs {
@@ -49,15 +50,6 @@ const AGENTS: [Needs; 5] = [
     },
 ];
 
-/// The variables from which Copilot takes its login. It uses only the first that is set, so a token
-/// for the forge is passed only if it is that login.
-const COPILOT_LOGINS: [&str; 4] = [
-    "COPILOT_PROVIDER_BASE_URL",
-    "COPILOT_GITHUB_TOKEN",
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-];
-
 /// Returns the agent's confinement. `is` tells whether it is the known agent of a given name.
 pub fn confinement(launch: &Launch, is: impl Fn(&str) -> bool) -> Confinement {
     let Some(mut policy) = launch.commands.policy.clone() else {
@@ -71,12 +63,6 @@ pub fn confinement(launch: &Launch, is: impl Fn(&str) -> bool) -> Confinement {
         let is_login = |name: &String| needs.login.iter().any(|start| name.starts_with(start));
         let logins = variables.withheld().into_iter().filter(is_login);
         variables.passed.extend(logins);
-        if needs.name == "copilot" {
-            let is_set = |name: &&str| std::env::var_os(name).is_some_and(|it| !it.is_empty());
-            variables
-                .passed
-                .extend(COPILOT_LOGINS.into_iter().find(is_set).map(String::from));
-        }
     }
     Confinement::Policy(policy)
 }

@@ -115,6 +115,23 @@ fn a_known_acp_agent_keeps_its_own_state_and_login_and_no_other() {
     assert_eq!(succeeded(&f, "agent"), ALLOWED);
 }
 
+#[test]
+fn an_acp_agent_never_gets_the_users_token_for_the_forge() {
+    for config in ["", "[worktree]\nenv = { GITHUB_TOKEN = \"for-tests\" }\n"] {
+        let Some(mut f) = project() else { return };
+        executable(&f.dir.join("bin/copilot"), "env > $D/tmp/variables");
+        let path = format!("{}/bin:{}", f.dir.display(), std::env::var("PATH").unwrap());
+        f.env.push(("PATH", path));
+        f.configure(&format!(
+            "{config}[execution]\nenabled = true\n[runtimes.copilot]\nenabled = true\n"
+        ));
+        f.cli(&["run", "--attempts=1", "--jobs=1"]);
+        let variables = fs::read_to_string(f.dir.join("tmp/variables")).unwrap();
+        assert!(variables.contains("PLAIN=plain"), "{variables}");
+        assert!(!variables.contains("made-up"), "{variables}");
+    }
+}
+
 /// A worker that notes the host settings that it finds, and then runs `script`.
 fn noting_settings(script: &str) -> String {
     let note = "cat .claude/settings.json .claude/settings.local.json .codex/config.toml > $D/seen-$AGENTFLOW_TASK_ID";

@@ -307,10 +307,12 @@ fn assert_signing_works(f: &Fixture) {
     let pass = json!({"task_id": "b", "transition": "pass"});
     f.try_call("task_transition", pass).ok();
     assert_eq!(f.state("b"), "rework_needed");
-    f.transition("b", "resume");
+    f.call("task_claim", json!({"agent_id": "w", "task_id": "b"}));
     assert!(worktree.join("a.txt").exists());
     f.write(&worktree, &[("fixed", "")]);
-    f.call("task_transition", commit_and_submit("b"));
+    let mut submit = commit_and_submit("b");
+    submit["agent_id"] = json!("w");
+    f.call("task_transition", submit);
     f.transition("b", "pass");
 
     let log = f.git(&[
