@@ -14,7 +14,7 @@ mod environment;
 mod explain;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(any(target_os = "macos", test))]
+#[cfg(any(target_os = "macos", all(test, unix)))]
 mod macos;
 mod policy;
 mod project;
