@@ -228,6 +228,14 @@ impl Diff<'_> {
         git.args(self.paths.iter().map(|path| format!(":(literal){path}")))
     }
 
+    /// Builds the command that prints the patch of all files but the `huge` ones. Git loads an
+    /// added or deleted file whole, even if it only prints that the file is binary.
+    pub(super) fn patch_without(&self, huge: &[&ListedFile]) -> Git {
+        let paths = huge.iter().flat_map(|listed| listed.file.names());
+        self.diff_skipping_huge_files(&["--patch"])
+            .args(paths.map(|path| format!(":(exclude,literal){path}")))
+    }
+
     /// Builds the command that compares the two versions of one huge file. Git loads both versions,
     /// and may run out of memory.
     pub(super) fn diff_huge_file(&self, file: &ChangedFile, format: &[&str]) -> Git {

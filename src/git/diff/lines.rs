@@ -66,27 +66,31 @@ impl Diff<'_> {
 
     /// Passes the whole diff to `visit`. Binary and huge files have no lines.
     pub fn read_lines(&self, mut visit: impl FnMut(DiffEvent)) -> Result<()> {
-        let mut files = self.listed()?.iter();
+        let (huge, ordinary): (Vec<_>, Vec<_>) =
+            self.listed()?.iter().partition(|listed| listed.is_huge());
+        for listed in &huge {
+            visit(DiffEvent::File(&listed.file));
+        }
+        let mut files = ordinary.into_iter();
         let mut parser = Parser::default();
         let mut splitter = LineSplitter::default();
         let mut cached = Some(Vec::new());
-        self.diff_skipping_huge_files(&["--patch"])
-            .stream(|bytes| {
-                cached = cached
-                    .take()
-                    .filter(|cached| cached.len() < MAX_CACHED_BYTES);
-                if let Some(cached) = &mut cached {
-                    cached.extend_from_slice(bytes);
+        self.patch_without(&huge).stream(|bytes| {
+            cached = cached
+                .take()
+                .filter(|cached| cached.len() < MAX_CACHED_BYTES);
+            if let Some(cached) = &mut cached {
+                cached.extend_from_slice(bytes);
+            }
+            splitter.add(bytes, |line, is_continuation| {
+                if is_continuation || !parser.starts_file(line) {
+                    parser.read(line, is_continuation).map(&mut visit);
+                } else if let Some(listed) = files.next() {
+                    visit(DiffEvent::File(&listed.file));
                 }
-                splitter.add(bytes, |line, is_continuation| {
-                    if is_continuation || !parser.starts_file(line) {
-                        parser.read(line, is_continuation).map(&mut visit);
-                    } else if let Some(listed) = files.next() {
-                        visit(DiffEvent::File(&listed.file));
-                    }
-                });
-                ControlFlow::Continue(())
-            })?;
+            });
+            ControlFlow::Continue(())
+        })?;
         if let Some(cached) = cached {
             self.cached_patch.get_or_init(|| cached);
         }

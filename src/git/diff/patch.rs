@@ -101,11 +101,8 @@ impl Diff<'_> {
             let _ = window.add(patch);
             return Ok(());
         }
-        let huge_paths = huge.iter().flat_map(|listed| listed.file.names());
-        let ordinary_files = self
-            .diff_skipping_huge_files(&["--patch"])
-            .args(huge_paths.map(|path| format!(":(exclude,literal){path}")));
-        ordinary_files.stream(|bytes| window.add(bytes))?;
+        self.patch_without(&huge)
+            .stream(|bytes| window.add(bytes))?;
         for listed in huge {
             if window.is_full() {
                 break;

@@ -482,11 +482,13 @@ fn a_large_file_and_a_new_folder_of_dependencies_are_flagged() {
     let after = [
         committed,
         ("data.csv", &*large),
+        ("e/test_a.py", "@skip\ndef test_a():\n"),
         ("lib/node_modules/new/index.js", "2"),
         ("web/node_modules/a/CLAUDE.md", "3"),
         ("web/node_modules/a/node_modules/b/index.js", "4"),
     ];
     let expected = [
+        (TestsSkipped, "e/test_a.py"),
         (LargeFile, "data.csv"),
         (DependencyFolder, "web/node_modules"),
     ];
