@@ -176,6 +176,8 @@ test("a run that was stopped during a review or the final review can be started 
   await run("1 review");
   sandbox.remove("pause-reviewer");
   await stopDuring("Final review");
+  await waitForText(inboxItem(page, "Greeting"), "The final review has not been done");
+  assert.equal(await page.getByRole("link", { name: "Review and merge" }).count(), 0);
   await run("the final review");
   sandbox.remove("pause-dag-reviewer");
   await visit("review/greeting");

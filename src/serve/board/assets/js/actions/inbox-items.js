@@ -144,6 +144,8 @@ export function inboxItemButtons(item, status) {
   const retry = action.type === "run_dag" && action.retry;
   const startButton = continueButton(dag, status.team, retry);
   if (isFailedMerge(item)) return [syncButton, addFixButton(dag), closeButton];
+  if (kind === "merge" && status.team.awaiting_final_review.includes(dag.dag_id))
+    return [html`<span class="caution">The final review has not been done.</span>`, startButton];
   if (kind === "merge") return [reviewLink, syncButton, closeButton];
   const addButton =
     kind === "red" ? addFixButton(dag) : button("Add a task", () => confirmAddTask(dag));
