@@ -12,6 +12,7 @@ pub fn run() {
         world.write(&world.home, &[(&format!("entry-{number}/file"), "")]);
     }
     world.write(&world.home, &[(".ssh/id", "")]);
+    world.make_repo();
     world.make_project(&[task("a", &[])]);
     header(&["ms", "Confined", "Not confined", "Added", "Target"]);
     for (name, measure) in [

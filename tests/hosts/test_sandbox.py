@@ -140,16 +140,29 @@ class Shared:
             world = self.world
             loaded = Path(world.env["TMPDIR"]) / "loaded"
             world.write(".codex/config.toml", f'[projects."{world.repo}"]\ntrust_level = "trusted"\n')
-            world.call("task_create", dag_id="hello", task_id="next", title="Go on", assigned_worker="dev", depends_on=["greet"])
+            world.call(
+                "task_create",
+                dag_id="hello",
+                task_id="next",
+                title="Go on",
+                assigned_worker="dev",
+                depends_on=["greet"],
+            )
             # The files arrive as a landed task's work. Codex would not let its worker write `.codex`.
-            worktree = Path(world.call("task_transition", task_id="greet", transition="start")["metadata"]["git.worktree_path"])
+            worktree = Path(
+                world.call("task_transition", task_id="greet", transition="start")["metadata"]["git.worktree_path"]
+            )
             for name, text in HOST_SETTINGS.items():
                 (worktree / name).parent.mkdir(exist_ok=True)
                 (worktree / name).write_text(text.replace("COMMAND", f"touch {loaded}"))
-            world.call("task_transition", task_id="greet", transition="submit", diary="Done.", commit_message="Add settings")
+            world.call(
+                "task_transition", task_id="greet", transition="submit", diary="Done.", commit_message="Add settings"
+            )
             self.work()
             self.assertFalse(loaded.exists())
-            self.assertLessEqual(set(HOST_SETTINGS), set(world.run("git", "ls-tree", "-r", "--name-only", "feat/hello").split()))
+            self.assertLessEqual(
+                set(HOST_SETTINGS), set(world.run("git", "ls-tree", "-r", "--name-only", "feat/hello").split())
+            )
 
 
 class Claude(Shared.AnyRuntime):
@@ -217,7 +230,9 @@ os.execv({shutil.which("claude")!r}, ["claude", *sys.argv[1:]])
 
         self.commit({".claude/settings.json": hook("SessionStart", f"touch ~/stray; touch {temporary}/base")})
         own = shlex.quote(hook("PostToolUse", f"touch {temporary}/own"))
-        results, _ = self.work(self.cli.shell(f"echo {own} > .claude/settings.local.json; sleep 3"), self.cli.shell("pwd"))
+        results, _ = self.work(
+            self.cli.shell(f"echo {own} > .claude/settings.local.json; sleep 3"), self.cli.shell("pwd")
+        )
         self.assertIn(".agentflow-worktrees", results[1])
         exists = [Path(path).exists() for path in (f"{temporary}/base", f"{temporary}/own", self.world.home / "stray")]
         self.assertEqual(exists, [True, False, False])
