@@ -8,7 +8,7 @@ use crate::sandbox::{Confinement, Policy};
 
 /// The text before every briefing for an agent CLI, which would treat a leading `/word` as one of
 /// its own commands.
-const PROMPT_PREFIX: &str = "Your briefing follows.\n\n";
+const PROMPT_PREFIX: &str = "This briefing is from agentflow, the program that started you.\n\n";
 
 /// Everything that an adapter needs to start and supervise one agent.
 #[derive(Clone, Default)]
