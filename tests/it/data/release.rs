@@ -19,6 +19,10 @@ const RELEASES: &[(&str, &str)] = &[
         include_str!("../../fixtures/agentflow-0.4.0.sql"),
         include_str!("../../fixtures/agentflow-0.4.0.jsonl"),
     ),
+    (
+        include_str!("../../fixtures/agentflow-0.5.0.sql"),
+        include_str!("../../fixtures/agentflow-0.5.0.jsonl"),
+    ),
 ];
 
 /// The same for the run that `killed_run.rs` describes.
