@@ -1,6 +1,7 @@
 //! Removes the worktree and the branch of a finished task, unless they contain work that has not
 //! landed.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::branch::{landed_tip, unique_name};
@@ -126,7 +127,12 @@ pub fn remove_worktree(
     warnings.into_iter().for_each(|warning| cx.warn(warning));
     if !rescued.moved.is_empty() {
         let id = &task.id;
-        let files = short_list(&rescued.moved);
+        // Naming only the top level keeps a folder such as `coverage` from filling the message.
+        let names = rescued
+            .moved
+            .iter()
+            .map(|it| it.split_inclusive('/').next());
+        let files = short_list(names.flatten().collect::<BTreeSet<_>>());
         cx.warn(format!(
             "Ignored files of the task {id} were moved to {}: {files}.",
             rescue_folder.display()

@@ -76,8 +76,10 @@ fn the_caches_of_tools_are_not_rescued() {
         ".eslintcache",
         ".coverage",
         "my.log",
+        "runs/1.log",
+        "runs/2.log",
     ];
     f.write(&worktree, &names.map(|name| (name, "x")));
     let warnings = f.transition("a", "pass")["warnings"].to_string();
-    assert!(warnings.ends_with(": my.log.\"]"), "{warnings}");
+    assert!(warnings.ends_with(": my.log, runs/.\"]"), "{warnings}");
 }
