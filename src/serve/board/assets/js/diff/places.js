@@ -6,7 +6,7 @@ import { html, nothing } from "../ui/html.js";
 import { showInvisibleCharacters } from "./highlight.js";
 
 /** @import { DiffView } from "./view.js" */
-/** @typedef {{path: string, line?: number | null}} Place */
+/** @typedef {{path: string, line?: number | null, label?: string}} Place */
 
 const MAX_PLACES = 6;
 
@@ -50,12 +50,13 @@ export function revealPlace(diffView, at) {
  * @param {DiffView | undefined} diffView
  */
 export function placeLinks(places, diffView) {
-  const links = places.map(formatPlace).map((at) => {
+  const links = places.map((place) => {
+    const at = formatPlace(place);
     const href = linkWithQuery({ commit: "", at });
     // Following a link to the current URL does not load the page again.
     const revealAgain = () => href === location.hash && revealPlace(diffView, at);
     return html`<a class="mono path" href=${href} @click=${revealAgain}
-      >${showInvisibleCharacters(at)}</a
+      >${place.label ?? showInvisibleCharacters(at)}</a
     >`;
   });
   return links.length ? html`<p class="places">${links}</p>` : nothing;

@@ -94,8 +94,10 @@ export function verificationPanels(review, diffView) {
   const paths = diffView?.paths ?? [];
   const linksIn = (/** @type {string} */ text) => placeLinks(placesIn(text, paths), diffView);
   const requirements = verdict?.requirements ?? [];
+  const wholeDiff = paths.slice(0, 1).map((path) => ({ path, label: "The whole diff" }));
   const summary = html`<div class="padded verdict">
-    ${prose(summary_html)} ${linksIn(verdict?.summary ?? "")}
+    ${prose(summary_html)}
+    ${placeLinks([...placesIn(verdict?.summary ?? "", paths), ...wholeDiff], diffView)}
   </div>`;
   const requirementRows = requirements.map((it) => requirementRow(it, base_branch, linksIn));
   const flagRows = flags.map((flag) => flagRow(flag, diffView));
