@@ -13,7 +13,7 @@ use crate::ops::upkeep::{self, GcOutcome, GcReport, RelocateArgs, Relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show the disk usage of the project's worktrees, and remove those whose work has landed
+    /// Show the disk usage, and remove finished worktrees and closed DAGs' logs and rescued files
     Gc {
         #[command(flatten)]
         project: ProjectFlag,

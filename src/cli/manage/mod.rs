@@ -22,7 +22,7 @@ pub enum Command {
     /// Print a DAG's diff or report, or sync, merge or close the DAG
     #[command(subcommand)]
     Dag(dag::Command),
-    /// Add, list or drop the goals of the backlog
+    /// Add, list, answer or drop the goals of the backlog
     #[command(subcommand)]
     Goal(goal::Command),
 }

@@ -198,7 +198,7 @@ pub fn read_words(
 // The flags that control how agents are started.
 #[derive(clap::Args)]
 pub struct AgentFlags {
-    /// The agent runtime to use, from agentflow.toml [default: the one that is enabled]
+    /// The agent runtime to use [default: the one in [roles], or the one that is enabled]
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
     /// How many attempts a task gets before it is parked (set aside for you); the planner and the

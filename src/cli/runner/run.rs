@@ -68,7 +68,7 @@ pub struct RunFlags {
     jobs: NonZeroUsize,
     #[command(flatten)]
     agents: AgentFlags,
-    /// The runtime to use for reviews [default: the same as --runtime]
+    /// The runtime to use for reviews [default: --runtime, the one in [roles], or the workers']
     #[arg(long, value_name = "NAME")]
     review_runtime: Option<String>,
     /// The worker whose prompt and model the reviewers use [default: the first worker of kind
