@@ -116,6 +116,44 @@ test("the boxes in dialogs keep the focus and the text while the page behind the
   assert.equal(sandbox.state("a"), "review_pending");
 });
 
+test("the boxes of a retry, an approval and a denial keep the focus and the text", async (t) => {
+  const sandbox = new Sandbox(t).plan([task("a"), task("b")]);
+  sandbox.workflow("ship", [
+    { node_id: "task", type: "task", await: "submitted" },
+    { node_id: "gate", type: "approval", required_role: "owner", expires_after_seconds: 3600 },
+  ]);
+  sandbox.submit("a", { "a.txt": "a\n" });
+  const { run_id } = sandbox.call("workflow_start", { workflow_id: "ship", task_id: "a" });
+  sandbox.call("task_claim", { task_id: "b", agent_id: "one" });
+  sandbox.call("task_worker_sync", { task_id: "b", worker_agent_id: "one", event: "lost" });
+  const { state } = sandbox.call("workflow_get", { run_id });
+  const { page, visit } = await openBoard(t, sandbox);
+  let priority = 0;
+  const change = () => sandbox.call("task_update", { task_id: "b", priority: ++priority });
+  for (const [path, control] of [
+    ["inbox", "Retry"],
+    [`run/${run_id}`, "Approve"],
+    [`run/${run_id}`, "Deny"],
+  ]) {
+    await visit(path);
+    await button(page, control).click();
+    await typeDuring(page, page.getByRole("dialog").getByRole("textbox"), change);
+    await button(page, "Not now").click();
+  }
+  assert.equal(sandbox.call("workflow_get", { run_id }).state, state);
+  assert.equal(sandbox.state("b"), "executing");
+});
+
+test("the box for the answer to a backlog goal's planner keeps the focus and the text", async (t) => {
+  const sandbox = sandboxWithTeam(t, { curious: "" });
+  sandbox.cli("goal", "add", GOAL);
+  const { page } = await openBoard(t, sandbox, "backlog");
+  await button(page, "Run the backlog").click();
+  await confirm(page, "Start the agents");
+  const box = page.getByRole("group", { name: "G-1" }).getByLabel("Your answer");
+  await typeDuring(page, box, () => sandbox.call("goal_create", { title: "Another goal" }));
+});
+
 test("the boxes for goals, plans and amendments keep the focus and the text", async (t) => {
   const sandbox = sandboxWithTeam(t, { curious: "" });
   sandbox.cli("goal", "add", GOAL);
