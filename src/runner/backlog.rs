@@ -4,6 +4,7 @@
 //! and their DAGs, so a repeated command continues where the last one stopped. If that one was
 //! killed, its budget continues too.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -14,8 +15,9 @@ use super::planning::{self, Drafted};
 use super::pull_request::{PushOptions, PushSummary, push};
 use super::run;
 use crate::error::{Action, Audience, Error, Result};
-use crate::model::cost::Cost;
+use crate::model::cost::{Cost, RoleUsage};
 use crate::model::goal::Goal;
+use crate::model::job::AgentRole;
 use crate::model::plan::Request;
 use crate::model::scheduler::Ending;
 use crate::model::task::InboxKind;
@@ -45,6 +47,8 @@ pub struct BacklogSummary {
     /// The cost of this command's agents, and of those of the killed commands that it continues.
     #[serde(flatten)]
     pub cost: Cost,
+    /// What the same agents have used.
+    pub usage: BTreeMap<AgentRole, RoleUsage>,
     pub goals: Vec<GoalSummary>,
     /// Why the remaining goals were not started: a spent budget, or `agentflow stop`.
     pub stopped_because: Option<String>,
@@ -117,13 +121,15 @@ pub fn run_backlog(
             goals = runner.take_each_goal()?;
         }
     }
+    let spending = backlog::end_budget(cx, ns)?;
     Ok(BacklogSummary {
         namespace_id: ns.clone(),
         result: match result_of(&goals) {
             Ending::NeedsPerson if interrupt.is_raised() => Ending::Interrupted,
             result => result,
         },
-        cost: backlog::end_budget(cx, ns)?,
+        cost: spending.cost(),
+        usage: spending.by_role,
         goals,
         stopped_because: runner.stopped_because,
     })

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::goal::{self, CreateArgs, Details, UpdateArgs};
 use crate::error::{Action, Code, Error, Result};
 use crate::git::Lock;
-use crate::model::cost::Cost;
+use crate::model::cost::{Cost, Spending};
 use crate::model::goal::{Goal, GoalStatus};
 use crate::model::plan::{Request, title_of};
 use crate::model::workflow::hash_of;
@@ -267,10 +267,10 @@ pub fn join_budget(cx: &Context, ns: &NamespaceId, run_id: &str) -> Result<Cost>
 }
 
 /// Ends the backlog's budget, so that the next command has a new one. Returns what was spent.
-pub fn end_budget(cx: &Context, ns: &NamespaceId) -> Result<Cost> {
+pub fn end_budget(cx: &Context, ns: &NamespaceId) -> Result<Spending> {
     cx.store.write(|tx| {
-        let cost = tx.spending_of_backlog(ns)?.cost();
-        tx.clear_backlog_runs(ns).map(|()| cost)
+        let spending = tx.spending_of_backlog(ns)?;
+        tx.clear_backlog_runs(ns).map(|()| spending)
     })
 }
 

@@ -163,6 +163,16 @@ fn a_quick_goal_takes_two_agents_even_if_the_command_is_repeated() {
 }
 
 #[test]
+fn the_summary_has_the_usage_of_all_goals() {
+    let f = backlog_project("");
+    for text in ["fix the typo", "fix the link"] {
+        f.cli_ok(&["goal", "add", text]);
+    }
+    let summary = cli_json(&f, &["run", "--backlog", "--quick"]);
+    assert_eq!(summary["usage"]["worker"]["agents"], 2);
+}
+
+#[test]
 fn a_kill_does_not_renew_the_budget() {
     let f = backlog_project(r#"die_in "$AGENTFLOW_ROLE $NAME""#);
     for name in ["one", "two", "three"] {
