@@ -15,9 +15,10 @@ use super::planning::{self, Drafted};
 use super::pull_request::{PushOptions, PushSummary, push};
 use super::run;
 use crate::error::{Action, Audience, Error, Result};
+use crate::model::attempt::attempts_used;
 use crate::model::cost::{Cost, RoleUsage};
 use crate::model::goal::Goal;
-use crate::model::job::AgentRole;
+use crate::model::job::{AgentRole, Subject};
 use crate::model::plan::Request;
 use crate::model::scheduler::Ending;
 use crate::model::task::InboxKind;
@@ -101,6 +102,7 @@ pub fn run_backlog(
         stopped_because: None,
         has_waited: false,
         is_impatient: false,
+        failed_plans: Vec::new(),
         interrupt,
         tell,
     };
@@ -153,6 +155,9 @@ struct BacklogRunner<'a> {
     /// Whether an outage has outlasted `wait_out`, and no goal has been built since. The next goals
     /// then do not wait that long again.
     is_impatient: bool,
+    /// The goals whose planners have used all their attempts, each with its error. `--stay` plans
+    /// such a goal again only after it has been edited.
+    failed_plans: Vec<(Goal, Error)>,
     interrupt: &'a Interrupt,
     tell: &'a mut dyn FnMut(Event),
 }
@@ -274,13 +279,29 @@ impl BacklogRunner<'_> {
         let dag_id = match markdown::open_plan_for(cx, &self.plan_args, &request.text)? {
             Some(stored) => Some(stored.dag_id),
             None => {
+                if let Some((_, error)) = self.failed_plans.iter().find(|(it, _)| it == goal) {
+                    return Err(error.clone());
+                }
                 let planned = self.draft_and_store(goal, request, summary);
+                if let Err(error) = &planned
+                    && self.planner_has_no_attempts_left()?
+                {
+                    self.failed_plans.push((goal.clone(), error.clone()));
+                }
                 backlog::set_aside_planners(cx, goal, &self.options.run_id)?;
                 planned?
             }
         };
         let promote = |dag_id| backlog::promote(cx, ns, &goal.id, &dag_id);
         dag_id.map(promote).transpose()
+    }
+
+    fn planner_has_no_attempts_left(&self) -> Result<bool> {
+        let ns = &self.options.namespace_id;
+        let run_id = &self.options.run_id;
+        let store = &self.cx.store;
+        let attempts = store.read(|db| db.attempts_without_task(ns, &Subject::Goal, run_id))?;
+        Ok(attempts_used(&attempts, AgentRole::Planner) >= self.options.attempts)
     }
 
     fn draft_and_store(

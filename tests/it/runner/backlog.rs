@@ -173,6 +173,20 @@ fn the_summary_has_the_usage_of_all_goals() {
 }
 
 #[test]
+fn a_new_goal_does_not_make_a_staying_run_repeat_a_failed_planner() {
+    let f = backlog_project("exit 1");
+    f.cli_ok(&["goal", "add", "build one"]);
+    let mut run = f.command(&["run", "--backlog", "--stay", "--attempts", "1"]);
+    let log = fs::File::create(f.dir.join("notes/stay")).unwrap();
+    let _run = Background(run.stdout(log).spawn().unwrap());
+    let waits = || note(&f, "stay").matches("until a person").count();
+    wait_until("the run stays", || waits() >= 1);
+    f.cli_ok(&["goal", "add", "build two"]);
+    wait_until("the run stays again", || waits() >= 2);
+    assert_eq!(starts(&f, "planner"), 2);
+}
+
+#[test]
 fn a_kill_does_not_renew_the_budget() {
     let f = backlog_project(r#"die_in "$AGENTFLOW_ROLE $NAME""#);
     for name in ["one", "two", "three"] {
