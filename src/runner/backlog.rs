@@ -23,7 +23,7 @@ use crate::model::plan::Request;
 use crate::model::scheduler::Ending;
 use crate::model::task::InboxKind;
 use crate::model::text::dollars;
-use crate::model::{BranchName, Dag, DagId, NamespaceId};
+use crate::model::{BranchName, Dag, DagId, NamespaceId, TaskId};
 use crate::ops::job::PlannerInput;
 use crate::ops::plan::backlog::{self, OpenGoal};
 use crate::ops::plan::markdown::{self, Origin, PlanArgs, RequestLock};
@@ -73,6 +73,16 @@ pub struct GoalSummary {
     /// Whether the goal was edited or taken off the backlog while its planner worked.
     #[serde(skip)]
     is_outdated: bool,
+    /// With `--stay`, the state in which the command left the goal, unless it is done.
+    #[serde(skip)]
+    last_state: Option<GoalState>,
+}
+
+/// The facts about a goal that change when a person acts on it.
+#[derive(PartialEq)]
+struct GoalState {
+    goal: Option<Goal>,
+    inbox: Vec<(InboxKind, TaskId)>,
 }
 
 /// Runs the backlog until each goal is done or needs a person, or no more agents may start.
@@ -99,6 +109,7 @@ pub fn run_backlog(
             ..PlanArgs::default()
         },
         push: backlog_options.push,
+        stay: options.stay,
         stopped_because: None,
         has_waited: false,
         is_impatient: false,
@@ -149,6 +160,7 @@ struct BacklogRunner<'a> {
     options: Options,
     plan_args: PlanArgs,
     push: bool,
+    stay: bool,
     stopped_because: Option<String>,
     /// Whether the current goal has met an outage.
     has_waited: bool,
@@ -220,6 +232,9 @@ impl BacklogRunner<'_> {
             }
             let is_halted = summary.inbox.iter().any(|it| it.kind == InboxKind::Halted);
             self.is_impatient |= std::mem::take(&mut self.has_waited) && is_halted;
+            if self.stay && summary.result != Some(Ending::Done) {
+                summary.last_state = Some(self.state_of(&summary)?);
+            }
             taken.extend((!summary.is_outdated).then_some(summary));
         }
         self.push_after_outage(&mut taken)?;
@@ -384,6 +399,16 @@ impl BacklogRunner<'_> {
         Ok(())
     }
 
+    fn state_of(&self, summary: &GoalSummary) -> Result<GoalState> {
+        let mut goals = self.goals()?.into_iter().map(|open| open.goal);
+        let mut items = views::inbox(self.cx, &self.options.namespace_id)?.listed;
+        items.retain(|it| Some(&it.dag_id) == summary.dag_id.as_ref());
+        Ok(GoalState {
+            goal: goals.find(|goal| goal.id == summary.goal_id),
+            inbox: items.into_iter().map(|it| (it.kind, it.task_id)).collect(),
+        })
+    }
+
     /// Waits until the backlog or the inbox changes.
     fn wait_for_person(&mut self, goals: &[GoalSummary]) -> Result<()> {
         let state = |runner: &Self| {
@@ -393,6 +418,14 @@ impl BacklogRunner<'_> {
             Ok::<_, Error>((Vec::from_iter(items), Vec::from_iter(goals)))
         };
         let before = state(self)?;
+        // A person may already have acted on a goal while the later ones were being built.
+        for summary in goals {
+            if let Some(last_state) = &summary.last_state
+                && *last_state != self.state_of(summary)?
+            {
+                return Ok(());
+            }
+        }
         let items = goals.iter().flat_map(|goal| goal.inbox.clone());
         (self.tell)(Event::Staying(items.collect()));
         while !self.interrupt.is_raised() && state(self)? == before {
@@ -428,6 +461,7 @@ impl GoalSummary {
             inbox: Vec::new(),
             unpushed: None,
             is_outdated: false,
+            last_state: None,
         }
     }
 

@@ -187,6 +187,25 @@ fn a_new_goal_does_not_make_a_staying_run_repeat_a_failed_planner() {
 }
 
 #[test]
+fn a_staying_run_takes_up_an_answer_that_came_while_a_later_goal_was_built() {
+    let f = backlog_project(
+        r#"case "$AGENTFLOW_ROLE $TASK $ATTEMPT" in
+"worker alpha-1 1") echo '{"question": "Which colour?"}'; exit;;
+"worker beta-1 1") until [ -e "$NOTES/go" ]; do sleep 0.05; done;;
+esac"#,
+    );
+    for text in ["alpha", "beta"] {
+        f.cli_ok(&["goal", "add", text]);
+    }
+    let mut run = f.command(&["run", "--backlog", "--quick", "--stay"]);
+    let mut run = Background(run.stdout(Stdio::null()).spawn().unwrap());
+    wait_until("the second goal is built", || starts(&f, "worker") == 2);
+    f.cli_ok(&["task", "answer", "alpha-1", "Blue"]);
+    f.write(&f.dir, &[("notes/go", "")]);
+    assert_eq!(run.wait(), 0);
+}
+
+#[test]
 fn a_kill_does_not_renew_the_budget() {
     let f = backlog_project(r#"die_in "$AGENTFLOW_ROLE $NAME""#);
     for name in ["one", "two", "three"] {
