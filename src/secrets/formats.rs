@@ -97,6 +97,17 @@ pub(super) fn assignments(line: &[u8]) -> impl Iterator<Item = (&str, Range<usiz
     })
 }
 
+/// Returns the name and the value's position, if the line is an unquoted `NAME=value` as in a
+/// `.env` file. Such a value may contain spaces and parentheses, unlike those of [`assignments`].
+pub(super) fn env_setting(line: &[u8]) -> Option<(&str, Range<usize>)> {
+    static SETTING: Pattern =
+        Pattern::new(r#"^(?:export +)?([A-Z][A-Z0-9_]*)=([^\s"'`$].*?)(?:\s+#.*)?\s*$"#);
+    let found = SETTING.captures(line)?;
+    let name = str::from_utf8(found.get(1)?.as_bytes()).ok()?;
+    let value = found.get(2)?;
+    (!KEY_BEGIN.is_match(value.as_bytes())).then_some((name, value.range()))
+}
+
 /// Returns whether `text` looks generated: it is long, and switches between letters and digits
 /// more often than a name such as `oauth2_access_token` does.
 pub(super) fn looks_random(text: &[u8]) -> bool {

@@ -139,7 +139,8 @@ fn in_variable<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
 fn in_file<'a>(name: &str, content: &'a str) -> Vec<&'a str> {
     let mut found = by_format(content);
     for line in content.lines() {
-        for (name, value) in formats::assignments(line.as_bytes()) {
+        let bytes = line.as_bytes();
+        for (name, value) in formats::assignments(bytes).chain(formats::env_setting(bytes)) {
             found.extend(in_variable(name, line.get(value).unwrap_or_default()));
         }
     }

@@ -123,6 +123,16 @@ fn a_copied_file_or_an_own_secret_is_refused_and_never_lands() {
             "settings.py",
             &*format!("login('{OWN_SECRET}')\n"),
         ),
+        (
+            "SECRET_KEY=x(9a)b#c=e1f2g3\n",
+            "key.py",
+            "'x(9a)b#c=e1f2g3'\n",
+        ),
+        (
+            "DB_PASS=three plain words # old\n",
+            "db.py",
+            "'three plain words'\n",
+        ),
         (&*secret, "data.bin", &*format!("\0{OWN_SECRET}")),
     ] {
         let f = project_with_copy(original);
