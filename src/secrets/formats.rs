@@ -34,6 +34,10 @@ static AUTHORIZATION: Pattern =
 /// Matches `://user:password@`. The characters exclude those of templates, such as `${PASSWORD}`.
 static URL_LOGIN: Pattern =
     Pattern::new(r"://([\w.%+~-]*):([\w.%+~!^&=,;-][\w.%+~!^&=,;:$*#@-]*)@[\w\[]");
+/// Matches a password that is a parameter of a URL, as in JDBC. The second group is the password,
+/// as in [`URL_LOGIN`].
+static URL_PARAMETER: Pattern =
+    Pattern::new(r#"://[^\s"']*?[?&;]([Pp]assword)=([\w.%+~!^-][\w.%+~!^=$*@/-]{3,})"#);
 /// Matches `name = "value"` in source code, and the unquoted form in settings files.
 static ASSIGNMENT: Pattern = Pattern::new(
     r#"([A-Za-z_][\w.-]*)["']?\s*(?::=|=>|[:=])\s*(?:"([^"]+)"|'([^']+)'|([^\s"'(]+)\s*(?:$|\s#))"#,
@@ -77,7 +81,9 @@ pub(super) fn url_passwords(line: &[u8]) -> impl Iterator<Item = UrlPassword> {
     static EXAMPLE: Pattern = Pattern::new(
         r"(?i)^(?:(?:my|your|db)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token)|changeme|x+|\.+)$",
     );
-    URL_LOGIN.captures_iter(line).filter_map(|found| {
+    let logins = URL_LOGIN.captures_iter(line);
+    let parameters = URL_PARAMETER.captures_iter(line);
+    logins.chain(parameters).filter_map(|found| {
         let password = found.get(2)?;
         let text = password.as_bytes();
         let is_format_string = matches!(text, b"%s" | b"%v");

@@ -35,6 +35,11 @@ fn known_formats() -> Vec<(String, String, String)> {
         ("jwt ", format!("eyJ{filler}.eyJ{filler}.{filler}"), " end"),
         ("postgres://me:", "letmein".into(), "@db/app"),
         ("redis://:", "p@ss:w0rd".into(), "@[::1]"),
+        (
+            "jdbc:mysql://db/app?user=me&password=",
+            "letmein".into(),
+            "&ssl=true",
+        ),
         ("Authorization: Bearer ", filler.clone(), ""),
         (
             &format!("{begin}\n"),
@@ -74,6 +79,7 @@ fn code_and_prose_are_never_redacted() {
         "Use Bearer authentication/authorization here",
         "task-with-a-rather-long-branch-name sk-fading-circle-container-wide",
         "https://example.com:8080/a@b",
+        "x://db?password=${PASSWORD} x://db?password={password} x://db?password=%s&a=b",
         "postgres://${USER}:${PASSWORD}@db f'amqp://{user}:{password}@{host}' x://%s:%s@db",
         "9edb9740c2bd621400602f7f8e0921400602f7f8",
         &format!("HEADER = \"{}\"\nreturn\n", marker("BEGIN")),

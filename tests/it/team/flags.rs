@@ -133,6 +133,11 @@ fn a_copied_file_or_an_own_secret_is_refused_and_never_lands() {
             "db.py",
             "'three plain words'\n",
         ),
+        (
+            "DB=jdbc:h2://db?password=made-up-value-7\n",
+            "db.py",
+            "'made-up-value-7'\n",
+        ),
         (&*secret, "data.bin", &*format!("\0{OWN_SECRET}")),
     ] {
         let f = project_with_copy(original);
