@@ -291,6 +291,8 @@ fn make_targets(text: &str, is_run: impl Fn(&str) -> bool) -> Vec<String> {
             && !name.contains(':')
         {
             target = None;
+            // The name may follow `export` or `override`.
+            let name = name.rsplit(' ').next().unwrap_or(name);
             variables
                 .entry(name)
                 .or_default()
@@ -312,7 +314,10 @@ fn make_targets(text: &str, is_run: impl Fn(&str) -> bool) -> Vec<String> {
     for (name, recipe) in &recipes {
         for variable in VARIABLE.extract(recipe) {
             let words = variables.get(variable).into_iter().flatten();
-            parts.extend(words.map(|word| format!("{variable}={word}")));
+            parts.extend(words.clone().map(|word| format!("{variable}={word}")));
+            // A new file in a list is ordinary, but a new option can deselect tests.
+            let options = Vec::from_iter(words.copied().filter(|word| word.starts_with('-')));
+            parts.push(format!("{variable}:{}", options.join(" ")));
         }
         parts.push(format!("{name}:{recipe}"));
     }

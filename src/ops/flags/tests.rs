@@ -290,7 +290,7 @@ fn a_deleted_test_program_is_flagged_but_a_helper_or_sample_is_not() {
 fn only_the_parts_of_a_manifest_that_the_checks_run_are_flagged() {
     let package = r#"{"version": "1.0.0", "dependencies": {"jest": "^29.0.0"}, "scripts": {
         "start": "node .", "build": "tsc", "test": "npm run suite", "suite": "jest"}}"#;
-    let makefile = "RUNNER = pytest -q\nOBJECTS = a.o\ndocs:\n\tsphinx\n\
+    let makefile = "export RUNNER = pytest -q\nOBJECTS = a.o\ndocs:\n\tsphinx\n\
         test: first second\n\t$(CC) $(OBJECTS)\n\t$(RUNNER) tests\n";
     let pyproject = "[project]\nversion = \"1.0\"\ndependencies = [\n  \"pytest\",\n]\n\n\
         [tool.pytest.ini_options]\n# Quiet\naddopts = \"-q\"\n\n[tool.uv]\npackage = true\n";
@@ -323,6 +323,7 @@ fn only_the_parts_of_a_manifest_that_the_checks_run_are_flagged() {
             &[
                 ("\t$(RUNNER)", "\t-$(RUNNER)"),
                 ("pytest -q", "true"),
+                ("pytest -q", "pytest -q -k fast"),
                 (" second", ""),
                 ("tests\n", "tests\ntest:\n\ttrue\n"),
             ],
