@@ -98,18 +98,22 @@ impl Report {
         Some(&*review.assessment.summary).filter(|summary| !summary.is_empty())
     }
 
-    /// Returns the user's request, its amendments and the plan's goal, omitting what is empty.
-    pub fn goals(&self) -> impl Iterator<Item = &str> {
-        // Drop the plan's heading, because the report already has it as its title.
+    /// Returns the plan's goal without its heading, which the report already has as its title.
+    pub fn goal_without_title(&self) -> &str {
         let is_title = |line: &str| line.starts_with('#') && line.contains(&self.dag.title);
         let goal = match self.goal.split_once('\n').unwrap_or((&self.goal, "")) {
             (first, rest) if is_title(first) => rest,
             _ => &self.goal,
         };
+        goal.trim()
+    }
+
+    /// Returns the user's request, its amendments and the plan's goal, omitting what is empty.
+    pub fn goals(&self) -> impl Iterator<Item = &str> {
         [self.request.trim()]
             .into_iter()
             .chain(self.amendments.iter().map(String::as_str))
-            .chain([goal.trim()])
+            .chain([self.goal_without_title()])
             .filter(|part| !part.is_empty())
     }
 }

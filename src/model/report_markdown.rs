@@ -60,13 +60,24 @@ impl Report {
         ])
     }
 
+    /// Quotes the user's words, and then the plan's goal, which a planner may have written.
     fn quoted_request(&self) -> String {
-        let label = |part: &str| match self.amendments.iter().any(|it| it == part) {
-            true => format!("Amended later: {part}"),
-            false => part.to_owned(),
-        };
-        let words = Vec::from_iter(self.goals().map(label)).join("\n\n");
-        introduced("The request:", block_quote(&clip(&words, MAX_TEXT_BYTES)))
+        let quote =
+            |lead: &str, text: &str| introduced(lead, block_quote(&clip(text, MAX_TEXT_BYTES)));
+        let mut words = vec![self.request.trim().to_owned()];
+        for amendment in &self.amendments {
+            words.push(format!("Amended later: {amendment}"));
+        }
+        words.retain(|part| !part.is_empty());
+        let goal = self.goal_without_title();
+        if words.is_empty() {
+            // The user wrote the plan, so its goal is the request.
+            return quote("The request:", goal);
+        }
+        blocks([
+            quote("The request:", &words.join("\n\n")),
+            quote("The plan's goal:", goal),
+        ])
     }
 
     fn evidence(&self) -> String {
