@@ -204,8 +204,11 @@ impl<'a> TaskIds<'a> {
             _ => return Ok(None),
         };
         // In `store - reply needs it`, the dash begins a remark.
-        let is_range = (DASHES.contains(link) || is_one_of(link, &RANGE_WORDS))
-            && (rest.is_empty() || (follows_keyword && has_digit(end)));
+        let is_range_word = is_one_of(link, &RANGE_WORDS);
+        let may_have_trailing_words =
+            has_digit(end) && (follows_keyword || (is_range_word && has_digit(start)));
+        let is_range = (DASHES.contains(link) || is_range_word)
+            && (rest.is_empty() || may_have_trailing_words);
         match (self.find(start).filter(|_| is_range), self.find(end)) {
             (Some(first), Some(last)) => Ok(Some((self.range(first, last).ok_or(*end)?, rest))),
             (Some(_), None) if is_number(end) => Err(end),

@@ -187,6 +187,7 @@ fn dependencies_take_other_labels_ranges_and_trailing_words() {
         ("After: Tasks 1–2 complete, 3", "123"),
         ("After: Task 1 through Task 3 are merged", "123"),
         ("After: 2 to 3", "23"),
+        ("Blocked by: 1 through 3 must be done", "123"),
         ("After: `1` - `3`", "123"),
         ("After: All previous tasks (1-3)", "123"),
         ("After: all of the tasks 1-2", "12"),
