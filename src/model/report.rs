@@ -20,6 +20,9 @@ pub struct Report {
     pub request: String,
     /// What the user added later, oldest first.
     pub amendments: Vec<String>,
+    /// Whether the tasks have yet to be changed to follow an amendment.
+    #[serde(skip)]
+    pub has_pending_amendment: bool,
     /// The goal section of the plan. It may be empty.
     pub goal: String,
     pub tasks: Vec<TaskReport>,

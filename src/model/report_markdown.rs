@@ -116,6 +116,9 @@ impl Report {
                 "**The work is not finished:** {done} of {planned} tasks are done."
             ));
         }
+        if self.has_pending_amendment {
+            items.push("**An amendment is not planned or built yet.**".to_owned());
+        }
         if let Some(review) = &self.final_review {
             if !review.passed {
                 let reason = match review.assessment.finding() {

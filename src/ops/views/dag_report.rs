@@ -154,6 +154,7 @@ pub(super) fn stored_report(cx: &Context, dag: Dag) -> Result<Report> {
             dag,
             request: plan.request.text.clone(),
             amendments: plan.request.amendment_summaries(),
+            has_pending_amendment: plan.request.amendments.iter().any(|it| it.is_pending()),
             sandbox_warnings: sandbox_warnings(db, ns, id, &config)?,
             goal: plan.goal,
             tasks: tasks

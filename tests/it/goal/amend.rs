@@ -43,6 +43,19 @@ fn an_amendment_of_a_finished_dag_is_planned_built_and_reviewed() {
 }
 
 #[test]
+fn the_report_says_that_an_amendment_is_not_built() {
+    const WARNING: &str = "An amendment is not planned or built yet.";
+    let f = Agents::default().hire();
+    f.cli_ok(&["run", GOAL]);
+    set_note(&f, "plan", "This is not a plan.");
+    transcript(&f, &[&["amend", AMENDMENT]]);
+    assert!(f.cli_ok(&["dag", "report"]).contains(WARNING));
+    set_note(&f, "plan", &format!("{PLAN}{NEW_TASK}"));
+    f.cli_ok(&["amend", AMENDMENT]);
+    assert!(!f.cli_ok(&["dag", "report"]).contains(WARNING));
+}
+
+#[test]
 fn a_revision_changes_and_cancels_only_unstarted_tasks_of_the_plan() {
     let f = Agents::default().hire();
     f.cli_ok(&["plan", GOAL]);
