@@ -189,7 +189,7 @@ impl Publisher {
             Some(link) => link,
             None => {
                 let new = NewPullRequest {
-                    title: &landing::subject(&self.dag.title),
+                    title: &landing::subject(&self.repo.secrets().redact(&self.dag.title)),
                     body: &description("", &self.report()?),
                     head: &head,
                     base: &self.dag.base_branch,
@@ -213,9 +213,10 @@ impl Publisher {
             .edit_description(link, |old| description(old, &report))
     }
 
+    /// Returns the report without secrets. It quotes what the user typed, which is stored unredacted.
     fn report(&self) -> Result<String> {
         let report = views::full_report(&self.cx, &self.dag.namespace_id, &self.dag.id)?;
-        Ok(report.to_markdown())
+        Ok(self.repo.secrets().redact(&report.to_markdown()))
     }
 }
 

@@ -129,6 +129,17 @@ fn a_pull_request_is_opened_once_and_its_update_keeps_what_people_wrote() {
 }
 
 #[test]
+fn a_secret_in_the_request_is_not_published_in_the_description() {
+    let (f, github) = built_or_skip!(WRITE);
+    let key = format!("ghp_{}", "aB3dE9".repeat(6));
+    let run = format!("run --quick --pr 'Fix the login\n\nIt refuses {key} today'");
+    github.cli(&f, &run).ok();
+    let description = github.description();
+    assert!(description.contains("It refuses [redacted] today"));
+    assert!(!description.contains(&key), "{description}");
+}
+
+#[test]
 fn nothing_is_pushed_without_gh_or_by_an_agent() {
     let (f, github) = built_or_skip!(WRITE);
     let only_git = f.dir.join("only-git");
