@@ -243,7 +243,9 @@ fn evidence_of_writing(git: &ProcessInfo, git_dir: &Path) -> Option<Evidence> {
     let Some(dir) = git.dir() else {
         return Some(Evidence::Weak);
     };
-    match dir.ancestors().find_map(super::layout::linked_git_dir) {
+    // Like git, skip a `.git` folder that is not a repository. Codex leaves an empty one in `/tmp`.
+    let mut git_dirs = dir.ancestors().filter_map(super::layout::linked_git_dir);
+    match git_dirs.find(|found| found.join("HEAD").is_file()) {
         _ if dir.starts_with(git_dir) => Some(Evidence::Strong),
         Some(found) => disk::resolve(&found)
             .starts_with(git_dir)

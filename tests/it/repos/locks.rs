@@ -63,6 +63,7 @@ fn a_git_process_outside_any_checkout_only_delays_the_cleanup() {
             .as_str()
             .unwrap(),
     );
+    fs::create_dir(f.dir.join(".git")).unwrap(); // An empty folder does not make a checkout.
     // This git process ends once the claim's log says that the claim is waiting for it.
     let idle = "alias.idle=!while test -d home && ! grep -qs 'waiting for the owner.*pid=' log; \
                 do sleep 0.05; done";
