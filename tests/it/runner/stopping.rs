@@ -177,11 +177,13 @@ fn kills_at_any_point_end_in_the_same_result() {
     let db = f.sql();
     let count = |sql: &str| db.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap();
     // Each kill comes after a few more writes, so the runs make progress however slow the machine
-    // is.
+    // is. The limit grows, so that it passes the number of writes that the longest step needs.
+    let mut most_writes = 10;
     while count("SELECT count(*) FROM tasks WHERE state != 'done'") > 0 {
         let mut runner = Background::start(&f, &["run", "--jobs", "3", "--attempts", "1"]);
         let mut version = count("PRAGMA data_version");
-        let mut writes = random.u32(1..12);
+        most_writes += 1;
+        let mut writes = random.u32(1..=most_writes);
         while writes > 0 && runner.0.try_wait().unwrap().is_none() {
             let now = count("PRAGMA data_version");
             writes -= u32::from(std::mem::replace(&mut version, now) != now);
