@@ -9,8 +9,9 @@ use regex::bytes::Regex;
 use crate::pattern::{Pattern, compile};
 
 /// The tokens of well-known services.
-const TOKEN_FORMATS: [&str; 14] = [
+const TOKEN_FORMATS: [&str; 15] = [
     r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",                       // AWS
+    r"AccountKey=[A-Za-z0-9+/]{40,}=*",                   // Azure
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}",     // GitHub
     r"glpat-[\w-]{20,}",                                  // GitLab
     r"sk-(?:ant|proj|svcacct|admin|or|live)-[\w-]{16,}",  // Anthropic, OpenAI and OpenRouter

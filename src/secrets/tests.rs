@@ -32,6 +32,7 @@ fn known_formats() -> Vec<(String, String, String)> {
         ("\x1b[31m", format!("sk_live_{filler}"), "\x1b[0m"),
         ("use ", format!("sk-ant-{filler}"), "."),
         ("", format!("xoxb-{filler}"), ""),
+        ("a=b;", format!("AccountKey={}==", "Q7+".repeat(20)), ";c=d"),
         ("jwt ", format!("eyJ{filler}.eyJ{filler}.{filler}"), " end"),
         ("postgres://me:", "letmein".into(), "@db/app"),
         ("redis://:", "p@ss:w0rd".into(), "@[::1]"),
@@ -97,7 +98,8 @@ fn code_and_prose_are_never_redacted() {
 fn a_variable_is_secret_by_its_name_or_its_value() {
     let secret_names = "GITHUB_TOKEN STRIPE_KEY KEY PGPASSWORD MYSQL_PWD DB_PASS SECRET_KEY_BASE \
         AWS_SECRET_ACCESS_KEY ANTHROPIC_API_KEY OPENAI_API_KEY_2 npm_config__authToken SENTRY_DSN \
-        AZURE_DEVOPS_EXT_PAT CARGO_REGISTRY_TOKEN clientSecret COMPOSER_AUTH";
+        AZURE_DEVOPS_EXT_PAT CARGO_REGISTRY_TOKEN clientSecret COMPOSER_AUTH SSHPASS \
+        SLACK_WEBHOOK_URL";
     for name in secret_names.split_whitespace() {
         assert!(is_secret_variable(name, "x"), "{name}");
     }

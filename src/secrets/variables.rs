@@ -13,7 +13,7 @@ static SECRET_NAME: Pattern = Pattern::new(
     | (?:^|_)(?:api|access|private|signing|encryption|master)_key(?:_|$)
     | (?:^|_)(?:key|pass|secrets|cookie)$
     | _(?:pwd|pat|auth|dsn)$
-    | ^(?:authorization|bw_session|op_session_.*|docker_auth_config)$",
+    | ^(?:authorization|sshpass|bw_session|op_session_.*|docker_auth_config)$",
 );
 
 /// Matches the names of settings that only concern a secret, and of keys that are not secret.
@@ -33,5 +33,6 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 /// Returns whether `name`, in any letter case or style, is a usual name for a secret.
 pub(super) fn is_secret_name(name: &str) -> bool {
     let name = name.to_snake_case();
-    SECRET_NAME.matches(&name) && !SETTING_NAME.matches(&name)
+    // Whoever knows a webhook's URL can post to it.
+    name.ends_with("webhook_url") || (SECRET_NAME.matches(&name) && !SETTING_NAME.matches(&name))
 }
