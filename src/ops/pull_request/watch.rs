@@ -214,6 +214,10 @@ fn close(publisher: &mut Publisher, link: &Link, survey: &Survey) -> Result<()> 
         reason: format!("The pull request {} {}.", link.url, survey.stage),
     };
     let closed = landing::close_dag(cx, args)?;
+    if !closed.cancelled.is_empty() {
+        let tasks = short_list(&closed.cancelled);
+        cx.warn(format!("These unfinished tasks were cancelled: {tasks}."));
+    }
     closed.kept.into_iter().for_each(|kept| cx.warn(kept));
     let tip = publisher.repo.branch_tip(&dag.branch)?;
     if tip != publisher.record()?.pushed && tip.is_some_and(|tip| tip != survey.head) {

@@ -437,6 +437,12 @@ fn after_a_kill_in_each_phase_nothing_is_handled_twice() {
     f.write(&f.dir, &[("notes/die-in", "POST /graphql")]);
     assert_eq!(watcher.wait(), -1);
     github.site().pulls[0]["state"] = json!("MERGED");
-    github.cli(&f, WATCH).ok();
+    f.call(
+        "task_create_batch",
+        json!({"dag_id": "d", "tasks": [task("late", &[])]}),
+    );
+    let run = github.cli(&f, WATCH);
+    assert!(run.stderr.contains("were cancelled: late."), "{run:?}");
+    run.ok();
     assert_eq!(stage(&f), "merged");
 }
