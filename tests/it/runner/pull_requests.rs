@@ -442,7 +442,7 @@ fn after_a_kill_in_each_phase_nothing_is_handled_twice() {
         json!({"dag_id": "d", "tasks": [task("late", &[])]}),
     );
     let run = github.cli(&f, WATCH);
-    assert!(run.stderr.contains("were cancelled: late."), "{run:?}");
+    assert!(run.stdout.contains("were cancelled: late."), "{run:?}");
     run.ok();
     assert_eq!(stage(&f), "merged");
 }
