@@ -108,7 +108,9 @@ impl Role for Worker<'_> {
             return Ok(Some(job.storable(&question, MAX_MESSAGE_BYTES)));
         }
         let head = self.worktree.head_commit()?;
-        let has_uncommitted_changes = !self.worktree.dirty_files()?.is_empty();
+        // Even if git fails here, the work is recorded as finished, so it is not paid for again.
+        let dirty_files = self.worktree.dirty_files();
+        let has_uncommitted_changes = !dirty_files.as_ref().is_ok_and(|files| files.is_empty());
         if !denied.is_empty() && head == self.start && !has_uncommitted_changes {
             return Err(JobFailure::failed(format!(
                 "The agent changed nothing, and was denied permission for: {}.",
@@ -123,6 +125,7 @@ impl Role for Worker<'_> {
             is_merging: self.worktree.is_merging(),
         };
         job.save_finished_work(head, work)?;
+        dirty_files?;
         Ok(None)
     }
 }

@@ -207,8 +207,10 @@ fn a_hook_that_installs_another_stops_the_run_until_a_person_accepts_it() {
         &hook_path(&f, "pre-commit"),
         "echo true > $D/repo/.git/hooks/pre-push",
     );
+    let mut outputs = String::new();
     for _ in 0..2 {
         let run = f.cli(&["run"]);
+        outputs += &run.stdout;
         assert!(
             run.code == 3 && run.stdout.contains("hooks/pre-push was added"),
             "{run:?}"
@@ -219,14 +221,9 @@ fn a_hook_that_installs_another_stops_the_run_until_a_person_accepts_it() {
         f.cli_ok(&["trust", "--yes"])
             .contains("hooks/pre-push was added")
     );
-    f.cli_ok(&["run"]);
-    assert_eq!(
-        fs::read_to_string(f.dir.join("tmp/workers"))
-            .unwrap()
-            .lines()
-            .count(),
-        2
-    );
+    outputs += &f.cli_ok(&["run"]);
+    let workers = fs::read_to_string(f.dir.join("tmp/workers")).unwrap();
+    assert_eq!(workers.lines().count(), 2, "{workers}{outputs}");
 }
 
 #[test]
