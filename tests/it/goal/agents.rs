@@ -49,8 +49,10 @@ impl Agents<'_> {
         let body = format!(
             r#"NOTES='{}/notes' TASK=$AGENTFLOW_TASK_ID ROLE=$AGENTFLOW_ROLE
 [ "$ROLE$TASK" = reviewer ] && ROLE=final
+# Each agent takes the number of its own line, so two that start at once get different numbers.
+echo $$ >> "$NOTES/pids-of-$ROLE"
+ATTEMPT=$(grep -nx $$ "$NOTES/pids-of-$ROLE" | tail -n 1 | cut -d: -f1)
 echo $ROLE >> "$NOTES/starts"
-ATTEMPT=$(grep -cx $ROLE "$NOTES/starts")
 cat > "$NOTES/$ROLE-$ATTEMPT"
 case $ROLE in
 planner) {planner};;
